@@ -21,11 +21,11 @@ from gclbench.runs.plan import Entry
 from gclbench.runs.tablefile import find_table
 from gclbench.runs.tables import TablePlan
 
-TABLE_KEYS = {"add", "against", "controls", "published", "select"}
+TABLE_KEYS = {"add", "against", "controls", "missing", "published", "select"}
 
 
 class Outcome(NamedTuple):
-    lines: list[Line]  # one for each cell; a gap's has an `error`
+    lines: list[Line]  # one for each cell; a failed one's has an `error`
     sheet: Sheet  # the table, or in a dry run what it lacks
     path: Path | None  # of the Markdown file, beside which the others lie
 
@@ -82,7 +82,7 @@ def _line(grid: Grid, row: Row, column: int, entries: list[Entry]) -> Line:
 
 def _result(analysis: Analysis, slot: Slot, entries: list[Entry]) -> Line:
     if not (record := slot.record):
-        return {}
+        return {"mean": None}
     return {
         "metric": record.metric,
         "mean": record.mean,
@@ -102,7 +102,7 @@ def _dry_run(planned: TablePlan) -> Outcome:
     for row, column, entries in _cells(planned, grid):
         line, slot = _line(grid, row, column, entries), row.slots[column]
         runs = _seeds_scored(job for entry in entries for job in entry.jobs)
-        status = "gap" if "error" in line else "missing" if runs else "done"
+        status = "missing" if runs and "error" not in line else "gap" if slot.gap else "done"
         lines.append(line | {"status": status, "missing_runs": runs, "total_seconds": seconds})
         words = {"gap": NOTHING, "missing": f"{runs} missing", "done": "done"}
         texts[slot] = Text(words[status], marks=origin_marks(slot))

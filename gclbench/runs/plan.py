@@ -35,6 +35,8 @@ class Entry:
     jobs: list[Job] = field(default_factory=list)  # what was missing when it was planned
     error: Exception | None = None  # why it is a gap
     is_shipped: bool = False  # the record came with the package
+    may_run: bool = True  # if not, it stays a gap unless its record is there
+    may_be_edited: bool = False  # so the user's own older records do not stand in for it
 
     @property
     def is_older(self) -> bool:
@@ -98,7 +100,8 @@ class Plan:
         """Look for each cell's record, and add a job for each seed that it lacks."""
         for entry, task in self.open_entries():
             try:
-                for seeds in _at_once(task, self.look_up(entry, task)):
+                missing = self.look_up(entry, task)
+                for seeds in _at_once(task, missing if entry.may_run else []):
                     self._add_evaluation(entry, task, seeds)
             except UserError as error:
                 entry.error = error
@@ -115,7 +118,8 @@ class Plan:
         """Set the entry's record if it is complete, and return the seeds that are missing."""
         seeds = range(task.cell.seeds)
         if self.settings.reuse == "any_code" and not _is_up_to_date(task, seeds):
-            for stored, path in _records_of_any_code(task):
+            own = [] if entry.may_be_edited else [task.out / "records"]
+            for stored, path in _records_of_any_code(task, [*own, SHIPPED_RECORDS]):
                 if not _lacking(stored, seeds) and _has_same_files(task, stored):
                     entry.record = stored.first_seeds(len(seeds))
                     entry.is_shipped = path.parent == SHIPPED_RECORDS
@@ -190,9 +194,8 @@ def _is_up_to_date(task: Task, seeds: range) -> bool:
         return False
 
 
-def _records_of_any_code(task: Task) -> list[tuple[Record, Path]]:
-    """The user's and the shipped ones, newest first."""
-    folders = [task.out / "records", SHIPPED_RECORDS]
+def _records_of_any_code(task: Task, folders: list[Path]) -> list[tuple[Record, Path]]:
+    """Newest first."""
     paths = [path for folder in folders for path in folder.glob(f"{task.record_stem}-*.json")]
     stored = [(record, path) for path in paths if (record := read_if_sound(path, read_record))]
     return sorted(stored, key=lambda pair: pair[0].written, reverse=True)

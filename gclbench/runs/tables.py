@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from gclbench.codehash import digest
 from gclbench.console import say
@@ -52,10 +52,14 @@ class TablePlan:
         # Cells get a budget key only if it was given, so that they are the cells of `run`.
         self.budget_key = {"budget": keys.pop("budget")} if "budget" in keys else {}
         self.budget = _one_budget(self.budget_key.get("budget"), self.sources)
+        missing = checked("missing", keys.pop("missing", "run"), Literal["run", "skip"])
         rows = self._pick_rows(keys)
         self.keys = keys
         rows = [replace(row, varied=varied) for row in rows for varied in expand(keys)]
         self.rows = _distinct(self._resolve(rows, settings))
+        for row in self.rows:
+            for entry in row.entries:
+                entry.may_run, entry.may_be_edited = row.is_added or missing == "run", row.is_added
         self.plan.entries = [entry for row in self.rows for entry in row.entries]
         self.plan.add_evaluations()
 

@@ -24,12 +24,16 @@ TINY = "dataset=demo budget=smoke dataset.limit=80 corpus.limit=32 backbone.widt
 FAILING = """
 from dataclasses import dataclass
 from gclbench import ShallowMethod
+from gclbench.contrast import subtrees
 
 @dataclass(eq=False)
 class Mine(ShallowMethod):
     def features(self, dataset):
         raise ValueError("no luck")
 """
+COUNTING = FAILING.replace(
+    'raise ValueError("no luck")', "return subtrees.counts(dataset.graphs, 0)"
+)
 
 
 @pytest.fixture
@@ -94,7 +98,7 @@ def test_run_and_table_select_on_validation(call):
         assert line["chosen"] == {f"finetune.lr={best['finetune.lr']}": 1}
 
 
-@pytest.mark.parametrize("keys", ["against=nobody", "publised=true", "controls=maybe"])
+@pytest.mark.parametrize("keys", ["against=nobody", "publised=true", "controls=maybe", "missing=0"])
 def test_a_mistake_runs_nothing(call, keys):
     assert call(f"table 1 method=none {TINY} {keys}")[:2] == (2, [])
     assert not Path("runs").exists()
@@ -111,6 +115,24 @@ def test_shipped_records_serve_a_users_table_and_are_marked(call, tmp_path, monk
     status, [line], _ = call("table mine.yaml reuse=any_code")
     assert (status, line["chosen"], line["shipped"]) == (0, {"method.ratio=0.4": 15}, True)
     assert re.search(r"Best \(tuned\).*†‡", Path("runs/tables/mine.md").read_text("utf-8"))
+
+
+def test_only_the_added_row_runs_beside_shipped_records_and_gaps(call, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "SHIPPED_RECORDS", tmp_path / "shipped")
+    Path("methods").mkdir()
+    Path("methods/mine.py").write_text(COUNTING)
+    fabricate(f"method=none backbone=G {TINY}", "shipped", code="older")
+    fabricate(f"method=mine {TINY.replace('backbone.width=8', '')}", code="before the edit")
+    words = f"table 1 method=none,graphcl backbone=G add=mine reuse=any_code missing=skip {TINY}"
+
+    planned = call(f"{words} --dry-run")[1]
+    assert [line["status"] for line in planned] == ["done", "gap", "missing"]
+    status, (shipped, skipped, added), _ = call(words)
+    assert (status, shipped["shipped"], skipped["mean"]) == (0, True, None)
+    assert (added["reused"], added["older_code"]) == (False, False)
+    assert not Path("runs/checkpoints").exists()
+    assert re.search(r"GraphCL.*– \(1\)", Path("runs/tables/transfer.md").read_text("utf-8"))
+    assert call(words)[1][2]["reused"]
 
 
 def test_gathering_keeps_budgets_apart_and_prefers_this_code(call):
