@@ -23,6 +23,7 @@ from tests.conftest import MIRROR
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+OTHER_PAGES = [ROOT / "CHANGELOG.md", *sorted(ROOT.glob("results/**/*.md"))]
 TINY = {"budget": "smoke", "seeds": 1, "backbone.width": 16, "pretrain.epochs": 1}
 TINY_SET = {"dataset.limit": 100, "corpus.limit": 32, "finetune.epochs": 1}
 TINY_GRAPH = {"probe.steps": 20}
@@ -131,7 +132,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + OTHER_PAGES, ids=lambda page: page.name)
 def test_every_relative_link_resolves(page):
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
         path, _, anchor = link.partition("#")
