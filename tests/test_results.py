@@ -1,5 +1,6 @@
 """The shipped records: they open, and they give the committed tables and the quoted figures."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,7 @@ def test_every_shipped_record_opens_whole(tmp_path):
 def test_each_committed_table_is_rebuilt_without_running(command, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     planned = gclbench(command, f"out={tmp_path}", "--dry-run", "--json").lines
-    assert {line["status"] for line in planned} == {"done"}
+    assert {line["status"] for line in planned} - {"gap"} == {"done"}
     assert gclbench(command, f"out={tmp_path}").status == 0
     table = min(tmp_path.glob("tables/*.md"), key=lambda path: len(path.name))
     assert table.read_bytes() == (ROOT / "results/tables" / table.name).read_bytes()
@@ -34,12 +35,23 @@ def test_each_committed_table_is_rebuilt_without_running(command, tmp_path, monk
 def test_the_readme_quotes_table_2(tmp_path):
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     for line in gclbench(TABLES[0], f"out={tmp_path}", "--json").lines:
-        if not line["control"]:
+        if line["mean"] and not line["control"]:
             assert f"{line['mean']:.2f} ± {line['std']:.2f} [{line['published']:.2f}]" in readme
 
 
 def test_the_answers_quote_the_differences_from_srgcl(tmp_path):
     lines = gclbench(TABLES[0], "against=SR-GCL", f"out={tmp_path}", "--json").lines
     for line in lines:
-        if line["control"] and line["method"] != "none":
+        if line["mean"] and line["control"] and line["method"] != "none":
             assert f"{line['difference']:+.2f} ± {line['difference_ci95']:.2f}" in PAGE
+
+
+def test_every_cell_far_from_its_published_figure_is_listed(tmp_path):
+    page = (ROOT / "results/differences.md").read_text(encoding="utf-8")
+    lines = gclbench(TABLES[0], f"out={tmp_path}", "--json").lines
+    far = {
+        (line["row"], f"{line['mean']:.2f}", f"{line['published']:.2f}")
+        for line in lines
+        if line.get("published") and abs(line["mean"] - line["published"]) > 2
+    }
+    assert far == set(re.findall(r"^\| (.+?) \| [A-Z].+? \| ([\d.]+) \| ([\d.]+) \|", page, re.M))

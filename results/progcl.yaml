@@ -1,0 +1,7 @@
+# The rows of the node table that test ProGCL's claim, and have all five seeds.
+title: ProGCL on nodes
+datasets: [cora]
+rows:
+  - {method: gca}
+  - {label: ProGCL-weight, method: gca, negatives: progcl_weight}
+  - {label: ProGCL-mix, method: gca, negatives: progcl_mix}
