@@ -35,14 +35,14 @@ def test_each_committed_table_is_rebuilt_without_running(command, tmp_path, monk
 def test_the_readme_quotes_table_2(tmp_path):
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     for line in gclbench(TABLES[0], f"out={tmp_path}", "--json").lines:
-        if line["mean"] and not line["control"]:
+        if "mean" in line and not line["control"]:
             assert f"{line['mean']:.2f} ± {line['std']:.2f} [{line['published']:.2f}]" in readme
 
 
 def test_the_answers_quote_the_differences_from_srgcl(tmp_path):
     lines = gclbench(TABLES[0], "against=SR-GCL", f"out={tmp_path}", "--json").lines
     for line in lines:
-        if line["mean"] and line["control"] and line["method"] != "none":
+        if "mean" in line and line["control"] and line["method"] != "none":
             assert f"{line['difference']:+.2f} ± {line['difference_ci95']:.2f}" in PAGE
 
 

@@ -82,7 +82,7 @@ def _line(grid: Grid, row: Row, column: int, entries: list[Entry]) -> Line:
 
 def _result(analysis: Analysis, slot: Slot, entries: list[Entry]) -> Line:
     if not (record := slot.record):
-        return {"mean": None}
+        return {}
     return {
         "metric": record.metric,
         "mean": record.mean,

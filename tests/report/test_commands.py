@@ -128,7 +128,7 @@ def test_only_the_added_row_runs_beside_shipped_records_and_gaps(call, tmp_path,
     planned = call(f"{words} --dry-run")[1]
     assert [line["status"] for line in planned] == ["done", "gap", "missing"]
     status, (shipped, skipped, added), _ = call(words)
-    assert (status, shipped["shipped"], skipped["mean"]) == (0, True, None)
+    assert (status, shipped["shipped"], {"mean", "error"} & skipped.keys()) == (0, True, set())
     assert (added["reused"], added["older_code"]) == (False, False)
     assert not Path("runs/checkpoints").exists()
     assert re.search(r"GraphCL.*– \(1\)", Path("runs/tables/transfer.md").read_text("utf-8"))
