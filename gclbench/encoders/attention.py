@@ -21,7 +21,7 @@ from gclbench.data.segments import (
     segment_softmax,
     segment_sum,
 )
-from gclbench.encoders.layers import dropout, full_precision
+from gclbench.encoders.layers import dropout, full_precision, without_autocast
 from gclbench.encoders.pairs import Pairs
 
 Pattern = Callable[[Tensor, float], Tensor]
@@ -102,6 +102,9 @@ def full_attention(graphs: Graphs) -> Pattern:
 
 def _unfused(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, rate: float) -> Tensor:
     """The fused kernels are not sure to stack, and the CPU's has no dropout."""
+    if q.is_cpu and q.dtype == torch.bfloat16:  # It would compile a kernel for every bucket.
+        with without_autocast(q):
+            return _unfused(q.float(), k.float(), v.float(), bias, rate).bfloat16()
     return dropout((q @ k.mT).add_(bias).softmax(-1), rate, True) @ v
 
 

@@ -9,13 +9,14 @@ from torch.nn import functional
 
 from gclbench.data.graphs import CHIRALITIES, ELEMENTS, Graphs, Schema
 from gclbench.data.segments import segment_max, segment_mean, segment_sum
+from gclbench.encoders.linear import Linear
 
 Readout = Literal["mean", "sum", "max"]
 
 
 def mlp(*widths: int) -> nn.Sequential:
     """Linear layers through these widths, with a ReLU between each two."""
-    layers = [(nn.Linear(*ends), nn.ReLU(inplace=True)) for ends in pairwise(widths)]
+    layers = [(Linear(*ends), nn.ReLU(inplace=True)) for ends in pairwise(widths)]
     return nn.Sequential(*[layer for pair in layers for layer in pair][:-1])
 
 
@@ -112,4 +113,4 @@ class AtomEmbedding(nn.Module):
 
 def input_layer(schema: Schema, width: int) -> nn.Module:
     """Maps a batch's `x` to [nodes, width]."""
-    return AtomEmbedding(width) if schema.molecular else nn.Linear(schema.num_features, width)
+    return AtomEmbedding(width) if schema.molecular else Linear(schema.num_features, width)

@@ -6,12 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, linear
+from torch.nn.functional import embedding_bag
 
 from gclbench.data.graphs import Graphs, Schema
 from gclbench.encoders.base import Encoder
 from gclbench.encoders.gin import GINLayer, GINStack
 from gclbench.encoders.layers import AtomEmbedding, BatchNorm, full_precision, mlp, without_autocast
+from gclbench.encoders.linear import Linear, linear
 from gclbench.encoders.messages import Aggregation, Neighbourhoods
 
 
@@ -21,7 +22,7 @@ class ArcScorer(nn.Module):
     def __init__(self, encoder: Encoder, hidden: int = 64) -> None:
         super().__init__()
         self.encoder = encoder
-        self.hidden, self.out = nn.Linear(2 * encoder.dim, hidden), nn.Linear(hidden, 1)
+        self.hidden, self.out = Linear(2 * encoder.dim, hidden), Linear(hidden, 1)
 
     def forward(self, graphs: Graphs) -> Tensor:
         nodes = self.encoder.encode(graphs).nodes
@@ -73,7 +74,7 @@ class GCNLayer(nn.Module):
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.linear, self.norm = nn.Linear(inputs, width), BatchNorm(width)
+        self.linear, self.norm = Linear(inputs, width), BatchNorm(width)
         self.aggregation = Aggregation(width, bonds=True, self_loop=True)
 
     def forward(self, h: Tensor, around: Neighbourhoods, degree: Tensor) -> Tensor:
@@ -89,7 +90,7 @@ class AtomScorer(nn.Module):
         layers = [GCNLayer(*ends) for ends in pairwise(widths)]
         # A softmax ignores a shift, so the last biases could never learn.
         layers[-1].norm.register_parameter("bias", None)
-        self.layers, self.out = nn.ModuleList(layers), nn.Linear(widths[-1], 1, bias=False)
+        self.layers, self.out = nn.ModuleList(layers), Linear(widths[-1], 1, bias=False)
 
     def forward(self, graphs: Graphs) -> Tensor:
         degree = graphs.arc_ptr.diff() + 1

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
 from gclbench.component import Count, Rate, Share
 from gclbench.data.graphs import Graphs
@@ -16,6 +15,7 @@ from gclbench.encoders.attention import Pattern, SparseAttention, attend_from_cl
 from gclbench.encoders.base import Attention, AttentiveEncoder, Encoding, evaluating
 from gclbench.encoders.gin import GINLayer, GINStack
 from gclbench.encoders.layers import BatchNorm, dropout, full_precision, input_layer
+from gclbench.encoders.linear import Linear, linear
 from gclbench.encoders.messages import Aggregation
 from gclbench.encoders.pairs import Pairs
 from gclbench.errors import UserError
@@ -30,8 +30,8 @@ class TransformerLayer(nn.Module):
     def __init__(self, width: int, heads: int, feedforward: int) -> None:
         super().__init__()
         self.width, self.heads = width, heads
-        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.expand, self.shrink = nn.Linear(width, feedforward), nn.Linear(feedforward, width)
+        self.qkv, self.out = Linear(width, 3 * width), Linear(width, width)
+        self.expand, self.shrink = Linear(width, feedforward), Linear(feedforward, width)
         self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
         nn.init.xavier_uniform_(self.qkv.weight)
         nn.init.zeros_(self.qkv.bias)
@@ -99,7 +99,7 @@ class GraphTransformer(AttentiveEncoder):
         self.dim = self.width
         self.inputs = input_layer(self.schema, self.gin_width)
         self.stack = GINStack(self._gin_layer() for _ in range(self.gin_layers))
-        self.bridge = nn.Linear(2 * self.gin_width, self.width)
+        self.bridge = Linear(2 * self.gin_width, self.width)
         self.cls = nn.Parameter(torch.randn(1, self.width))
         self.norm_in, self.norm_out = nn.LayerNorm(self.width), nn.LayerNorm(self.width)
         # As in `nn.TransformerEncoder`, the layers start as copies of one.
@@ -154,10 +154,10 @@ class GraphTransformer(AttentiveEncoder):
         """OGB's layer, which the authors' transformer uses in place of G's."""
         width, bonds = self.gin_width, self.schema.molecular
         update = nn.Sequential(
-            nn.Linear(width, 2 * width),
+            Linear(width, 2 * width),
             BatchNorm(2 * width),
             nn.ReLU(inplace=True),
-            nn.Linear(2 * width, width),
+            Linear(2 * width, width),
         )
         return GINLayer(
             Aggregation(width, bonds=bonds, relu=True, learn_epsilon=True), update, width
