@@ -14,6 +14,21 @@ PAGE = (ROOT / "results/README.md").read_text(encoding="utf-8")
 TABLES = PAGE.partition("```sh\n")[2].partition("\n```")[0].replace("gclbench ", "").splitlines()
 
 
+@pytest.fixture
+def cells(tmp_path, monkeypatch):
+    """The scored cells of the page's command that starts so."""
+    monkeypatch.chdir(ROOT)
+
+    def of(start, *keys):
+        (command,) = (command for command in TABLES if command.startswith(start))
+        lines = gclbench(command, *keys, f"out={tmp_path}", "--json").lines
+        scored = [line for line in lines if "mean" in line]
+        assert scored
+        return scored
+
+    return of
+
+
 def test_every_shipped_record_opens_whole(tmp_path):
     paths = list(SHIPPED_RECORDS.glob("*.json"))
     assert paths
@@ -32,26 +47,24 @@ def test_each_committed_table_is_rebuilt_without_running(command, tmp_path, monk
     assert table.read_bytes() == (ROOT / "results/tables" / table.name).read_bytes()
 
 
-def test_the_readme_quotes_table_2(tmp_path):
+def test_the_readme_quotes_table_2(cells):
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    for line in gclbench(TABLES[0], f"out={tmp_path}", "--json").lines:
-        if "mean" in line and not line["control"]:
+    for line in cells("table 2"):
+        if not line["control"]:
             assert f"{line['mean']:.2f} ± {line['std']:.2f} [{line['published']:.2f}]" in readme
 
 
-def test_the_answers_quote_the_differences_from_srgcl(tmp_path):
-    lines = gclbench(TABLES[0], "against=SR-GCL", f"out={tmp_path}", "--json").lines
-    for line in lines:
-        if "mean" in line and line["control"] and line["method"] != "none":
+def test_the_answers_quote_the_differences_from_srgcl(cells):
+    for line in cells("table 2", "against=SR-GCL"):
+        if line["control"] and line["method"] != "none":
             assert f"{line['difference']:+.2f} ± {line['difference_ci95']:.2f}" in PAGE
 
 
-def test_every_cell_far_from_its_published_figure_is_listed(tmp_path):
+def test_every_cell_far_from_its_published_figure_is_listed(cells):
     page = (ROOT / "results/differences.md").read_text(encoding="utf-8")
-    lines = gclbench(TABLES[0], f"out={tmp_path}", "--json").lines
     far = {
         (line["row"], f"{line['mean']:.2f}", f"{line['published']:.2f}")
-        for line in lines
+        for line in cells("table 2") + cells("table results/finetuning.yaml")
         if line.get("published") and abs(line["mean"] - line["published"]) > 2
     }
     assert far == set(re.findall(r"^\| (.+?) \| [A-Z].+? \| ([\d.]+) \| ([\d.]+) \|", page, re.M))
