@@ -60,6 +60,21 @@ def test_the_answers_quote_the_differences_from_srgcl(cells):
             assert f"{line['difference']:+.2f} ± {line['difference_ci95']:.2f}" in PAGE
 
 
+def test_the_answers_on_molecules_quote_table_1(cells):
+    means_of = {}
+    for line in cells("table 1"):
+        means_of.setdefault((line["row"], line["backbone"]), []).append(line["mean"])
+    dual = means_of["SR-GCL dual", "T"]
+    gaps = [
+        [round(a - b, 2) for a, b in zip(means, dual, strict=False)] for means in means_of.values()
+    ]
+    section = PAGE.partition("## Do they hold on molecules?")[2].partition("\n## ")[0]
+    rows = [re.findall(r"([+-][\d.]+) ±", row) for row in section.splitlines() if "±" in row]
+    assert rows
+    for row in rows:
+        assert list(map(float, row)) in gaps
+
+
 def test_every_cell_far_from_its_published_figure_is_listed(cells):
     page = (ROOT / "results/differences.md").read_text(encoding="utf-8")
     far = {
