@@ -16,17 +16,22 @@ TABLES = PAGE.partition("```sh\n")[2].partition("\n```")[0].replace("gclbench ",
 
 @pytest.fixture
 def cells(tmp_path, monkeypatch):
-    """The scored cells of the page's command that starts so."""
+    """The scored cells of the page's command that starts so, less its `against`."""
     monkeypatch.chdir(ROOT)
 
     def of(start, *keys):
         (command,) = (command for command in TABLES if command.startswith(start))
+        command = re.sub(r" against=\S+", "", command)
         lines = gclbench(command, *keys, f"out={tmp_path}", "--json").lines
         scored = [line for line in lines if "mean" in line]
         assert scored
         return scored
 
     return of
+
+
+def quoted(line):
+    return f"{line['difference']:+.2f} ± {line['difference_ci95']:.2f}"
 
 
 def test_every_shipped_record_opens_whole(tmp_path):
@@ -57,22 +62,19 @@ def test_the_readme_quotes_table_2(cells):
 def test_the_answers_quote_the_differences_from_srgcl(cells):
     for line in cells("table 2", "against=SR-GCL"):
         if line["control"] and line["method"] != "none":
-            assert f"{line['difference']:+.2f} ± {line['difference_ci95']:.2f}" in PAGE
+            assert quoted(line) in PAGE
 
 
 def test_the_answers_on_molecules_quote_table_1(cells):
-    means_of = {}
-    for line in cells("table 1"):
-        means_of.setdefault((line["row"], line["backbone"]), []).append(line["mean"])
-    dual = means_of["SR-GCL dual", "T"]
-    gaps = [
-        [round(a - b, 2) for a, b in zip(means, dual, strict=False)] for means in means_of.values()
-    ]
+    differences = {}
+    for line in cells("table 1", "against=SR-GCL dual"):
+        if line["difference"] is not None:
+            differences.setdefault((line["row"], line["backbone"]), []).append(quoted(line))
     section = PAGE.partition("## Do they hold on molecules?")[2].partition("\n## ")[0]
-    rows = [re.findall(r"([+-][\d.]+) ±", row) for row in section.splitlines() if "±" in row]
+    rows = [re.findall(r"[+-][\d.]+ ± [\d.]+", row) for row in section.splitlines() if "±" in row]
     assert rows
     for row in rows:
-        assert list(map(float, row)) in gaps
+        assert row in differences.values()
 
 
 def test_every_cell_far_from_its_published_figure_is_listed(cells):

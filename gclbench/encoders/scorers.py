@@ -22,7 +22,7 @@ class ArcScorer(nn.Module):
     def __init__(self, encoder: Encoder, hidden: int = 64) -> None:
         super().__init__()
         self.encoder = encoder
-        self.hidden, self.out = Linear(2 * encoder.dim, hidden), Linear(hidden, 1)
+        self.hidden, self.out = nn.Linear(2 * encoder.dim, hidden), nn.Linear(hidden, 1)
 
     def forward(self, graphs: Graphs) -> Tensor:
         nodes = self.encoder.encode(graphs).nodes
