@@ -5,12 +5,17 @@ import pytest
 import torch
 from rdkit import Chem
 from rdkit.Chem.rdMolDescriptors import GetMorganFingerprintAsBitVect
+from scipy.spatial.distance import pdist
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from torch.testing import assert_close
 
 from gclbench import UserError
 from gclbench.data.graphs import MOLECULES
 from gclbench.methods.ecfp import ECFP
-from gclbench.methods.graph2vec import Graph2Vec, negative_sampling_loss
+from gclbench.methods.graph2vec import Graph2Vec, descend
 from gclbench.methods.histogram import Histogram
 from gclbench.methods.wl import WL
 from tests.drawn import cycles, dataset_of, random_adjacency
@@ -54,13 +59,45 @@ def test_graph2vec_explains_an_empty_vocabulary():
         Graph2Vec().features(dataset_of([PATH]))
 
 
-def test_graph2vec_loss_is_negative_sampling():
-    graphs, words = torch.randn(4, 8).double(), torch.randn(4, 3, 8).double()
-    expected = [
-        -(g @ true).sigmoid().log() - sum((-g @ n).sigmoid().log() for n in noise)
-        for g, (true, *noise) in zip(graphs, words, strict=True)
+def test_a_graph2vec_step_descends_the_negative_sampling_loss():
+    torch.manual_seed(0)
+    vectors = [torch.randn(rows, 8).double().requires_grad_() for rows in (3, 5)]
+    graphs, words = torch.randint(3, (12,)), torch.randint(5, (12, 4))
+    loss = sum(
+        -(g @ vectors[1][true]).sigmoid().log()
+        - sum((-g @ vectors[1][n]).sigmoid().log() for n in noise if n != true)
+        for g, (true, *noise) in zip(vectors[0][graphs], words, strict=True)
+    )
+    loss.backward()
+    stepped = [rows.detach().clone() for rows in vectors]
+    descend(*stepped, graphs, words, lr=0.1)
+    assert_close(stepped, [rows - 0.1 * rows.grad for rows in vectors])
+
+
+def test_graph2vec_places_graphs_as_gensim_does():
+    doc2vec = pytest.importorskip("gensim.models.doc2vec")
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    dataset = dataset_of([random_adjacency(rng, size) for size in rng.integers(4, 40, 100)])
+    method = Graph2Vec(rounds=1, dim=32, min_count=2, frequent_share=1e-2, epochs=30)
+    words = [
+        rng.permutation(np.repeat(np.arange(len(counts)), counts)).astype(str).tolist()
+        for counts in method.documents(dataset).toarray().astype(int)
     ]
-    assert_close(negative_sampling_loss(graphs, words), torch.stack(expected))
+    documents = [doc2vec.TaggedDocument(text, [graph]) for graph, text in enumerate(words)]
+    settings = {"vector_size": 32, "min_count": 2, "sample": 1e-2, "epochs": 30}
+    expected = pdist(doc2vec.Doc2Vec(documents, dm=0, workers=1, **settings).dv.vectors)
+    actual = pdist(method.features(dataset)[0])
+    assert np.corrcoef(actual, expected)[0, 1] > 0.95
+    assert actual.mean() == pytest.approx(expected.mean(), rel=0.1)
+
+
+def test_graph2vec_vectors_do_not_reveal_a_graphs_place_in_the_file():
+    torch.manual_seed(0)
+    dataset = dataset_of([random_adjacency(np.random.default_rng(0), 12)] * 200)
+    (vectors,) = Graph2Vec(dim=16, frequent_share=1, epochs=2).features(dataset)
+    probe = make_pipeline(StandardScaler(), LogisticRegression())
+    assert cross_val_score(probe, vectors, np.arange(200) < 100).mean() < 0.65
 
 
 def test_graph2vec_puts_graphs_with_the_same_words_together_and_follows_its_seed():
@@ -69,7 +106,7 @@ def test_graph2vec_puts_graphs_with_the_same_words_together_and_follows_its_seed
 
     def vectors(seed):
         torch.manual_seed(seed)
-        return torch.from_numpy(Graph2Vec(dim=16, epochs=5).features(dataset)[0])
+        return torch.from_numpy(Graph2Vec(dim=16).features(dataset)[0])
 
     first = vectors(0)
     nearest = torch.cdist(first, first).fill_diagonal_(torch.inf).argmin(1)
