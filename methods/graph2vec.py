@@ -13,6 +13,7 @@ from gclbench.contrast import subtrees
 
 # A batch acts like word-by-word SGD only while it draws the commonest noise word this few times.
 MAX_REPEATS, MAX_BATCH = 16, 512
+GENSIM_LR = 0.025  # the rate that those bounds are for; a higher one shrinks them
 MIN_EPOCHS, MIN_UPDATES = 10, 2_000
 
 
@@ -28,7 +29,7 @@ class Graph2Vec(ShallowMethod):
     min_count: Count = 5  # rarer words are dropped
     frequent_share: Positive = 1e-4  # words above this share of all are down-sampled
     epochs: Count | None = None  # by default, see `enough_epochs`
-    lr: Positive = 0.025  # falls linearly to zero
+    lr: Positive = GENSIM_LR  # falls linearly to zero
 
     def features(self, dataset: Dataset) -> list[Any]:
         documents = self.documents(dataset)
@@ -39,6 +40,7 @@ class Graph2Vec(ShallowMethod):
         noise = normalize(frequency.double() ** 0.75, p=1, dim=0)
         bounds = noise.cumsum(0)[:-1].float()
         batch = min(MAX_BATCH, math.ceil(MAX_REPEATS / (self.noise_words * noise.max())))
+        batch = math.ceil(batch * min(1, GENSIM_LR / self.lr))
 
         graph_vectors = (2 * torch.rand(documents.shape[0], self.dim) - 1) / self.dim
         word_vectors = torch.zeros(documents.shape[1], self.dim)

@@ -21,6 +21,7 @@ def finite_matrix(features: Any, dtype: DTypeLike) -> Any:
     matrix = (sparse.csr_array if is_sparse else np.asarray)(features, dtype=dtype)
     if not np.isfinite(matrix.data if is_sparse else matrix).all():
         raise RunFailed(
-            "The features hold NaN or infinity. If an encoder made them, try a lower pretrain.lr."
+            "The features hold NaN or infinity. If they were learned, try a lower learning rate "
+            "(pretrain.lr for an encoder)."
         )
     return matrix

@@ -14,6 +14,7 @@ from torch.testing import assert_close
 
 from gclbench import UserError
 from gclbench.data.graphs import MOLECULES
+from gclbench.methods import graph2vec
 from gclbench.methods.ecfp import ECFP
 from gclbench.methods.graph2vec import Graph2Vec, descend
 from gclbench.methods.histogram import Histogram
@@ -90,6 +91,26 @@ def test_graph2vec_places_graphs_as_gensim_does():
     actual = pdist(method.features(dataset)[0])
     assert np.corrcoef(actual, expected)[0, 1] > 0.95
     assert actual.mean() == pytest.approx(expected.mean(), rel=0.1)
+
+
+def test_graph2vec_draws_noise_by_frequency_to_the_power_three_quarters(monkeypatch):
+    torch.manual_seed(0)
+    batches = []
+    monkeypatch.setattr(graph2vec, "descend", lambda *step: batches.append(step[3]))
+    dataset = dataset_of([PATH, cycles(40)])
+    method = Graph2Vec(rounds=1, min_count=1, frequent_share=1, epochs=100)
+    method.features(dataset)
+    drawn = torch.cat(batches)[:, 1:].flatten().bincount().numpy()
+    weights = method.documents(dataset).sum(0) ** 0.75
+    assert drawn / drawn.sum() == pytest.approx(weights / weights.sum(), abs=0.01)
+
+
+@pytest.mark.parametrize("lr", [0.025, 0.5])
+def test_graph2vec_stays_bounded_on_few_words_and_at_a_high_rate(lr):
+    torch.manual_seed(0)
+    dataset = dataset_of([PATH, cycles(60), cycles(30, 30)] * 4)
+    (vectors,) = Graph2Vec(dim=8, frequent_share=1, epochs=5, lr=lr).features(dataset)
+    assert np.abs(vectors).max() < 10
 
 
 def test_graph2vec_vectors_do_not_reveal_a_graphs_place_in_the_file():
