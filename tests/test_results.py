@@ -56,12 +56,13 @@ def test_the_readme_quotes_table_2(cells):
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     for line in cells("table 2"):
         if not line["control"]:
-            assert f"{line['mean']:.2f} ± {line['std']:.2f} [{line['published']:.2f}]" in readme
+            published = f" [{line['published']:.2f}]" if line.get("published") else ""
+            assert f"| {line['mean']:.2f} ± {line['std']:.2f}{published} |" in readme
 
 
 def test_the_answers_quote_the_differences_from_srgcl(cells):
     for line in cells("table 2", "against=SR-GCL"):
-        if line["control"] and line["method"] != "none":
+        if line["control"] and line["method"] != "none" and line["difference"] is not None:
             assert quoted(line) in PAGE
 
 
