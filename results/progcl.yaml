@@ -1,4 +1,4 @@
-# The rows of the node table that test ProGCL's claim, and have all five seeds.
+# The rows of the node table that test ProGCL's claim.
 title: ProGCL on nodes
 datasets: [cora]
 rows:
