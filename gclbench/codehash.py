@@ -28,5 +28,12 @@ def hash_source(source: bytes) -> str:
         documented = ast.Module | ast.ClassDef | ast.FunctionDef
         if isinstance(node, documented) and ast.get_docstring(node) is not None:
             del node.body[0]
-    # Unparsed text is steadier across Python versions than `ast.dump`.
-    return digest(ast.unparse(tree))
+    return digest(_outline(tree))
+
+
+def _outline(part: object) -> object:
+    """Across Python versions, `ast.dump` gains empty fields, and `ast.unparse` changes quotes."""
+    if isinstance(part, ast.AST):
+        fields = {name: _outline(value) for name, value in ast.iter_fields(part) if value != []}
+        return [type(part).__name__, fields]
+    return list(map(_outline, part)) if isinstance(part, list) else repr(part)

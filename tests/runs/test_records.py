@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from gclbench.codehash import hash_sources
+from gclbench.codehash import hash_source, hash_sources
 from gclbench.data.graphs import MOLECULES
 from gclbench.encoders.gin import GIN
 from gclbench.errors import DamagedFile, UserError
@@ -66,3 +66,7 @@ def test_the_code_hash_sees_code_and_not_prose(tmp_path):
     plain = hashed("def f(x):\n    return x + 1\n")
     assert hashed('"""Doc."""\n\ndef f( x ):  # why\n    "Doc."\n    return (x+1)\n') == plain
     assert hashed("def f(x):\n    return x + 2\n") != plain
+
+
+def test_the_code_hash_is_the_one_that_python_3_11_to_3_14_gave():
+    assert hash_source(b"""def f(a): return f"{a['b']:.2f}" """) == "b532cc5ff7ec7b42"
