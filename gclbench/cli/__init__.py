@@ -1,7 +1,6 @@
 """The command line. Each command is a module here, imported only when it is called."""
 
 import argparse
-import atexit
 import gc
 import sys
 from collections.abc import Sequence
@@ -35,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _import_for_good(name: str) -> ModuleType:
     """Keep the garbage collector away from PyTorch's objects, which live as long as the process.
 
-    It would search them many times while they are imported, and once more at exit.
+    It would search them many times while they are imported, and once more at exit. Later imports
+    must stay within its reach: Triton prints pages of warnings if it is not collected at exit.
     """
     gc.disable()
     try:
@@ -43,7 +43,6 @@ def _import_for_good(name: str) -> ModuleType:
     finally:
         gc.freeze()
         gc.enable()
-        atexit.register(gc.freeze)
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

@@ -175,3 +175,10 @@ def test_the_unsupervised_protocol_beats_the_majority_class_on_mutag(mirror):
     line = line_of("run method=graphcl dataset=MUTAG budget=smoke")
     assert line["metric"] == "accuracy"
     assert line["mean"] > 100 * 125 / 188
+
+
+def test_the_process_prints_nothing_after_its_result(tmp_path):
+    keys = f"run method=graphcl {TINY} seeds=1".split()
+    command = [sys.executable, "-m", "gclbench", *keys, f"out={tmp_path}"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert ended.stderr.endswith(": done\n")
