@@ -3,9 +3,6 @@
 import difflib
 import re
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class UserError(Exception):
@@ -44,7 +41,7 @@ def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     return folded[matches[0]] if matches else None
 
 
-def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+def look_up[T](kind: str, name: str, known: Mapping[str, T]) -> T:
     """`known[name]` whatever its letter case, or an error that offers the nearest name."""
     for candidate, value in known.items():
         if fold_name(candidate) == fold_name(name):

@@ -1,7 +1,7 @@
 """Data sets from adjacency matrices, for tests that need graphs of a known shape."""
 
 import numpy as np
-from scipy.sparse import block_diag
+from scipy.sparse import block_diag, coo_array
 
 from gclbench.data.plain import pack_graphs
 
@@ -24,7 +24,8 @@ def random_adjacency(rng, nodes, density=0.3):
 def dataset_of(adjacencies, node_labels=None):
     """Without `node_labels`, every node's feature is a constant."""
     graph = np.repeat(np.arange(len(adjacencies)), [len(a) for a in adjacencies])
-    arcs, classes = np.stack(block_diag(adjacencies).nonzero()), np.zeros(len(adjacencies))
+    joined = block_diag(list(map(coo_array, adjacencies)))
+    arcs, classes = np.stack(joined.nonzero()), np.zeros(len(adjacencies))
     if node_labels is None:
         return pack_graphs(graph, arcs, classes)
     codes = np.concatenate(node_labels)[:, None]

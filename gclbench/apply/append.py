@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, islice, tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # A file, SMILES, or a table with a column of them.
-Molecules: TypeAlias = "str | Path | Iterable[str] | pd.DataFrame"
+type Molecules = str | Path | Iterable[str] | pd.DataFrame
 
 
 @dataclass

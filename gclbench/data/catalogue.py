@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from gclbench.data.dataset import DataOptions, Dataset, Size, Source
 from gclbench.data.moleculenet import Demo, MoleculeNet, NamedMolecules
@@ -17,8 +16,6 @@ from gclbench.data.userfile import FileSource
 from gclbench.data.usergraph import GraphSource, is_graph_folder
 from gclbench.errors import UserError, fold_name, look_up, nearest
 from gclbench.files import config_group
-
-T = TypeVar("T")
 
 # In the order of the columns of the SR-GCL paper's Tables 1 and 2.
 GROUPS = {
@@ -57,7 +54,7 @@ def find_source(name_or_path: str, extra: Mapping[str, Source] = {}) -> Source:
     return FileSource(found)
 
 
-def by_name_or_path(kind: str, text: str, known: Mapping[str, T]) -> T | Path:
+def by_name_or_path[T](kind: str, text: str, known: Mapping[str, T]) -> T | Path:
     """What a name stands for, or else an absolute path that exists. A name wins over a path."""
     path = Path(text).expanduser()
     looks_like_path = bool(path.suffix) or path.name != text

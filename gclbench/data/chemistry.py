@@ -4,14 +4,13 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 if TYPE_CHECKING:
     from rdkit.Chem import Mol
 
-T = TypeVar("T")
 
 MAX_ATOMS = 1_000
 CHUNK_SIZE = 1_000
@@ -101,7 +100,7 @@ def canonical_and_scaffold(chunk: list[str]) -> list[tuple[str, str]]:
     return pairs
 
 
-def map_chunks(work: Callable[[list[str]], T], smiles: Iterable[str]) -> Iterator[T]:
+def map_chunks[T](work: Callable[[list[str]], T], smiles: Iterable[str]) -> Iterator[T]:
     """`work` on consecutive chunks (at least one), in order, on all cores if there are many."""
     stream = iter(smiles)
     chunks = iter(lambda: list(islice(stream, CHUNK_SIZE)), [])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from annotated_types import Ge
 
@@ -16,11 +16,9 @@ from gclbench.encoders.base import Encoder
 from gclbench.errors import Meaningless
 from gclbench.method import BaseMethod
 
-C = TypeVar("C", bound=Component, covariant=True)
-
 
 @dataclass(frozen=True)
-class Recipe(Generic[C]):
+class Recipe[C: Component]:
     """A component's class with values for its fields."""
 
     cls: type[C]

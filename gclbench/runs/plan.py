@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -178,7 +179,7 @@ def _at_once(task: Task, seeds: list[int]) -> list[tuple[int, ...]]:
     size, alike = task.protocol.seeds_at_once(task.cell), defaultdict(list)
     for seed in seeds:
         alike[task.pretraining_seed(seed)].append(seed)
-    return sorted(tuple(g[i : i + size]) for g in alike.values() for i in range(0, len(g), size))
+    return sorted(part for group in alike.values() for part in batched(group, size))
 
 
 def _current_record(task: Task) -> Record | None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gclbench.codehash import digest
 from gclbench.console import say
@@ -26,8 +26,6 @@ from gclbench.protocols.snapshot import Snapshot
 from gclbench.runs.keynames import COMPONENTS, COMPUTE_KEYS, DATA_SECTIONS
 from gclbench.runs.settings import RunSettings
 
-T = TypeVar("T")
-
 PRETRAINING_KEYS = (*COMPONENTS, "pretrain.", *COMPUTE_KEYS)
 
 
@@ -43,7 +41,7 @@ class Library:
     def corpus(self, source: CorpusSource, limit: int | None) -> GraphStore:
         return self._once((source.name, limit), lambda: source.load(limit))
 
-    def _once(self, key: object, load: Callable[[], T]) -> T:
+    def _once[T](self, key: object, load: Callable[[], T]) -> T:
         if key not in self._opened:
             try:
                 self._opened[key] = load()
@@ -138,7 +136,7 @@ def with_seeds(stem: str, seeds: Sequence[int]) -> str:
     return f"{stem}-seed{'+'.join(map(str, seeds))}"
 
 
-def read_if_sound(path: Path, read: Callable[[Path], T]) -> T | None:
+def read_if_sound[T](path: Path, read: Callable[[Path], T]) -> T | None:
     """None for a missing file, and for a damaged one, which is named."""
     try:
         return read(path) if path.exists() else None

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,18 +77,15 @@ def test_a_graph2vec_step_descends_the_negative_sampling_loss():
 
 
 def test_graph2vec_places_graphs_as_gensim_does():
-    doc2vec = pytest.importorskip("gensim.models.doc2vec")
+    """gensim has no build for Python 3.14, so its vectors are stored. They are version 4.4.0's
+    Doc2Vec(dm=0, vector_size=32, min_count=2, sample=1e-2, epochs=30, workers=1), on each graph's
+    shuffled words from `method.documents`.
+    """
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     dataset = dataset_of([random_adjacency(rng, size) for size in rng.integers(4, 40, 100)])
     method = Graph2Vec(rounds=1, dim=32, min_count=2, frequent_share=1e-2, epochs=30)
-    words = [
-        rng.permutation(np.repeat(np.arange(len(counts)), counts)).astype(str).tolist()
-        for counts in method.documents(dataset).toarray().astype(int)
-    ]
-    documents = [doc2vec.TaggedDocument(text, [graph]) for graph, text in enumerate(words)]
-    settings = {"vector_size": 32, "min_count": 2, "sample": 1e-2, "epochs": 30}
-    expected = pdist(doc2vec.Doc2Vec(documents, dm=0, workers=1, **settings).dv.vectors)
+    expected = pdist(np.load(Path(__file__).with_name("gensim_vectors.npy")))
     actual = pdist(method.features(dataset)[0])
     assert np.corrcoef(actual, expected)[0, 1] > 0.95
     assert actual.mean() == pytest.approx(expected.mean(), rel=0.1)
