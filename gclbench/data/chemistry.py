@@ -11,7 +11,6 @@ import numpy as np
 if TYPE_CHECKING:
     from rdkit.Chem import Mol
 
-
 MAX_ATOMS = 1_000
 CHUNK_SIZE = 1_000
 SERIAL_CHUNKS = 8  # fewer would not repay the start of worker processes

@@ -1,8 +1,9 @@
 """What `run` and `pretrain` report for each cell: the lines of `--json`, the rows of the API."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import batched
 from statistics import fmean
 from typing import Any
 
@@ -28,8 +29,7 @@ def run(keys: Mapping[str, Any]) -> list[Line]:
     cells = [cell | choice for cell in expand(keys) for choice in choices]
     plan = Plan.of(cells, settings, keep_files=True).add_evaluations()
     execute(plan)
-    entries, count = _entries(plan), len(choices)
-    return [_selected_line(entries[i : i + count], tuned) for i in range(0, len(entries), count)]
+    return [_selected_line(rivals, tuned) for rivals in batched(_entries(plan), len(choices))]
 
 
 def pretrain(keys: Mapping[str, Any]) -> list[Line]:
@@ -102,7 +102,7 @@ def _run_line(entry: Entry) -> Line:
     }
 
 
-def _selected_line(candidates: list[Entry], tuned: Keys) -> Line:
+def _selected_line(candidates: Sequence[Entry], tuned: Keys) -> Line:
     """One line for a sweep's candidates. Its files are those of the most frequent winner."""
     if failed := next((entry for entry in candidates if entry.error), None):
         return _header(failed)

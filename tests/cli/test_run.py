@@ -177,8 +177,7 @@ def test_the_unsupervised_protocol_beats_the_majority_class_on_mutag(mirror):
     assert line["mean"] > 100 * 125 / 188
 
 
-def test_the_process_prints_nothing_after_its_result(tmp_path):
-    keys = f"run method=graphcl {TINY} seeds=1".split()
-    command = [sys.executable, "-m", "gclbench", *keys, f"out={tmp_path}"]
+def test_the_process_prints_nothing_after_its_result():
+    command = [sys.executable, "-m", "gclbench", *GRAPHCL.split(), "seeds=1"]
     ended = subprocess.run(command, capture_output=True, text=True, check=True)
     assert ended.stderr.endswith(": done\n")
